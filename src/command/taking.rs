@@ -44,7 +44,7 @@ impl<'a> Bid<'a> {
             observer: &mut |wait| progress.update(wait),
         };
         let taken = self.lock.twin().take(&self.id, &self.claim, waiting);
-        let waited = age(progress.finish());
+        let waited = progress.finish();
         let mut lease = match taken {
             Ok(Taken::Granted(lease)) => lease,
             Ok(Taken::Busy(busy)) => return Ok(Break(self.report_busy(&busy))),
@@ -57,7 +57,7 @@ impl<'a> Bid<'a> {
         };
         if self.args.verbose {
             let log = |line: &str| text::print_if_ready(&text::line(line));
-            log(&format!("took lock '{key}' after {waited}, with fence {}", lease.fence()));
+            log(&format!("took lock '{key}' after {}, with fence {}", age(waited), lease.fence()));
             lease.log_renewals(Some(log));
         }
         if let Some(interruption) = alarm.interruption() {

@@ -23,7 +23,8 @@ pub struct Claim {
     /// Whether a keeper watches the hold, and so can stop a job when it is broken.
     pub guarded: bool,
     /// The process that the job descends from, by which a descendant can see a self-deadlock.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// Renewals tell Redis of it, so a short job doesn't pay for that.
+    #[serde(skip)]
     pub process: Option<String>,
     /// The holds that we run inside, outermost first.
     #[serde(skip_serializing_if = "OuterHolds::is_empty")]

@@ -145,9 +145,8 @@ impl Lease {
             store::persist(&mut *holding, Retry::UntilDeadline, deadline, |holding, deadline| {
                 holding.call(&Request::Release { outcome }, self.deadline(), deadline)
             })?;
-        if matches!(&reply, Reply::Released { next: Some(next) } if next.host == holding.claim.who.host)
-        {
-            // The whole queue waits for the next job's start, so our exit shouldn't compete with it.
+        if let Reply::Released { has_woken: true } = reply {
+            // The whole queue waits for the next job, which may be starting on this very core.
             thread::sleep(Duration::from_millis(1));
         }
         ending(reply)

@@ -21,7 +21,7 @@ impl Lock {
     pub fn renew(&mut self, token: &str, ttl: Option<Duration>) -> Result<Option<Ending>> {
         let holder =
             Caller::Bearer { token: &self.keys.token_id(token), call: &self.keys.new_id() };
-        let request = Request::Renew { lease: ttl.map(Millis), leftovers: None };
+        let request = Request::Renew { lease: ttl.map(Millis), leftovers: None, process: None };
         self.persist(|lock, deadline| match lock.call(holder, &request, deadline)? {
             Reply::Renewed { server, .. } => {
                 lock.confirm(lock.replicas_for_renewal(&server), &server, deadline).map(|()| None)

@@ -117,7 +117,8 @@ impl Renewer {
         let (lease, leftovers) =
             (Some(Millis(lease)), (!leftovers.is_empty()).then_some(&leftovers[..]));
         let sent = Moment::now();
-        let renewal = Request::Renew { lease, leftovers };
+        let process = holding.claim.process.clone();
+        let renewal = Request::Renew { lease, leftovers, process: process.as_deref() };
         let (stop, at, server) = match holding.call(&renewal, lease_ends, deadline)? {
             Reply::Renewed { stop, at, server } => (stop, at, server),
             Reply::Released { .. } => return Ok(self.end(Ending::Released, Next::Quit)),

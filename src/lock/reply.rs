@@ -26,9 +26,9 @@ pub enum Reply {
         server: Server,
     },
     Released {
-        /// The waiter that the release has woken.
-        #[serde(default, with = "as_text")]
-        next: Option<Who>,
+        /// Whether it is now a waiter's turn.
+        #[serde(default)]
+        has_woken: bool,
     },
     Lost(Loss),
     Free,

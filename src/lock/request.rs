@@ -38,6 +38,8 @@ pub enum Request<'a> {
         lease: Option<Millis>,
         #[serde(skip_serializing_if = "Option::is_none")]
         leftovers: Option<&'a [Leftover]>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        process: Option<&'a str>,
     },
     Release {
         outcome: Outcome,

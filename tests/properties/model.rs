@@ -184,7 +184,10 @@ impl World {
     }
 
     fn renew(&mut self, who: usize, lease: Duration) {
-        let reply = self.call(who, &Request::Renew { lease: Some(Millis(lease)), leftovers: None });
+        let reply = self.call(
+            who,
+            &Request::Renew { lease: Some(Millis(lease)), leftovers: None, process: None },
+        );
         assert_eq!(
             matches!(reply, Reply::Renewed { stop: None, .. }),
             self.holds(who),

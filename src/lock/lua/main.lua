@@ -1,41 +1,40 @@
--- Checks the record against the main key, runs the request, and saves what changed.
+-- One request on one lock. docs/architecture.md describes the keys.
+--
+-- build.rs puts each included file in place of its line. Redis builds every function that it passes
+-- anew on each run, which shows in a hand-off, so a branch includes only what it needs.
 
-if lock.format ~= FORMAT then
-  return cjson.encode({ state = 'other_format', format = lock.format })
+include 'record'
+include 'index'
+include 'holders'
+include 'check'
+
+if request.ticket then
+  include 'reclaim'
 end
-if type(value) == 'table' then
-  -- Either the key is no string, or GET failed, and will again, with an error for the caller.
-  if not string.find(value.err, 'WRONGTYPE', 1, true) then call('GET', main) end
-  if lock.span <= now then
-    return cjson.encode({ state = 'other_type', kind = call('TYPE', main).ok })
+
+local reply
+if request.op == 'take' then
+  include 'take'
+  reply = take()
+elseif request.op == 'release' then
+  include 'release'
+  reply = release()
+elseif request.op == 'renew' then
+  include 'renew'
+  reply = renew()
+else
+  include 'break'
+  reply = break_()
+end
+
+-- Only the head of a queue is woken. Once it is in, or gone, it wakes the next.
+for scope in pairs(stirred) do
+  local head = first_live(WAITER, scope)
+  if head and head.id ~= request.id and (head.cooldown or not blocker(head)) then
+    summon(head)
+    if reply.state == 'released' then reply.has_woken = true end
   end
-  value = NO_STRING
 end
 
--- The first write decides, before anything has changed, whether a replica or a full server refuses
--- the script. One that frees memory lets all later ones through, so that holders can carry on.
-if request.op ~= 'take' then call('HDEL', record, '') end
--- This member keeps the index in being. During a slot migration, a missing key can't be used.
-local is_index_new = call('ZADD', index, '0', '') == 1
-if is_index_new ~= is_new then
-  -- One of the two has been deleted, so the other is void. What is left of the main key's life
-  -- protects any job, whose holder now learns of its loss.
-  call('DEL', record, index)
-  call('ZADD', index, '0', '')
-  fields, lock.span, lock.mark, lock.pinned, lock[HOLDER], lock[WAITER] = {}, 0, nil, nil, nil, nil
-end
--- For whoever sweeps the record away.
-if is_new or is_index_new then put('index', index) end
-
-if lock.span <= now then
-  lock.stop = nil
-elseif value ~= lock.mark then
-  order_stop(value and 'replaced' or 'deleted')
-end
-
-local reply = ({ take = take, renew = renew, release = release, ['break'] = break_ })[request.op]()
-if lock.span <= now then lock.stop = nil end
-local woken = wake_next()
-if reply == RELEASED then reply.next = woken and woken.who end
-save()
+include 'save'
 return cjson.encode(reply)
