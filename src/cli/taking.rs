@@ -67,7 +67,7 @@ pub struct TakingArgs {
     /// Either way, a release wakes the next waiter at once.
     #[arg(long, value_name = "HOW", hide_short_help = true)]
     retry: Option<Retry>,
-    /// Spin's interval, and backoff's first [default: 100ms]
+    /// Spin's interval, and backoff's first [default: 100ms for spin, 500ms for backoff]
     ///
     /// Redis rounds it up to its timer's tick, normally 100ms.
     #[arg(long, value_name = "DUR", value_parser = values::positive_duration, hide_short_help = true)]
@@ -146,8 +146,11 @@ impl TakingArgs {
     }
 
     pub fn schedule(&self) -> Schedule {
-        let pace = if matches!(self.retry, Some(Retry::Spin)) { Pace::Spin } else { Pace::Backoff };
-        Schedule { pace, interval: self.retry_interval.unwrap_or(Duration::from_millis(100)) }
+        let (pace, millis) = match self.retry {
+            Some(Retry::Spin) => (Pace::Spin, 100),
+            _ => (Pace::Backoff, 500),
+        };
+        Schedule { pace, interval: self.retry_interval.unwrap_or(Duration::from_millis(millis)) }
     }
 }
 

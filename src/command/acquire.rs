@@ -30,7 +30,7 @@ pub fn acquire(args: &AcquireArgs, settings: &Settings) -> Result<Exit> {
     };
 
     let mut bid = Bid::new(lock, claim, &args.taking);
-    let lease = match bid.take(&Interrupts::catch(watched.as_ref())?)? {
+    let lease = match bid.take(&Interrupts::catch(watched.as_ref())?, || ())? {
         Continue(lease) => lease,
         Break(exit) => return Ok(exit),
     };

@@ -24,14 +24,12 @@ struct Run<'a> {
     args: &'a RunArgs,
     plan: &'a Plan,
     bid: Bid<'a>,
-    program: Program,
 }
 
 pub fn run(plan: &Plan, args: &RunArgs, settings: &Settings) -> Result<Exit> {
     let claim = args.taking.claim(process::id() as i32, plan.program(), plan.cooldown_on)?;
     let bid = Bid::new(settings.lock(&plan.key), claim, &args.taking);
-    let program = Program::new(&plan.job, &VARIABLES);
-    let mut run = ManuallyDrop::new(Run { args, plan, bid, program });
+    let mut run = ManuallyDrop::new(Run { args, plan, bid });
     if args.no_fork {
         return run.as_the_job();
     }
@@ -51,9 +49,10 @@ pub fn run(plan: &Plan, args: &RunArgs, settings: &Settings) -> Result<Exit> {
 impl Run<'_> {
     fn as_keeper(&mut self, keeper: &Keeper) -> Result<Exit> {
         self.bid.claim.process = Some(keeper.global_name());
+        let mut program = ManuallyDrop::new(Program::new(&self.plan.job, &VARIABLES));
         let mut guard = loop {
-            let guard = match self.bid.take(keeper)? {
-                Continue(lease) => self.prepare(lease),
+            let guard = match self.bid.take(keeper, || keeper.rehearse())? {
+                Continue(lease) => self.prepare(&mut program, lease),
                 Break(exit) => return Ok(exit),
             };
             if !keeper.is_front_stopped() && !guard.is_lease_ending() {
@@ -66,7 +65,7 @@ impl Run<'_> {
             }
         };
 
-        if let Err(errno) = keeper.start(&self.program, &guard) {
+        if let Err(errno) = keeper.start(&mut program, &guard) {
             self.bid.give_back(guard.lease);
             return Err(self.cannot_execute(errno));
         }
@@ -101,8 +100,9 @@ impl Run<'_> {
             .map_err(|why| usage(format!("cannot use -F: {why}")))?;
         self.bid.claim.process = Some(own.global_name());
         let interrupts = Interrupts::catch(None)?;
-        let guard = match self.bid.take(&interrupts)? {
-            Continue(lease) => self.prepare(lease),
+        let mut program = Program::new(&self.plan.job, &VARIABLES);
+        let guard = match self.bid.take(&interrupts, || ())? {
+            Continue(lease) => self.prepare(&mut program, lease),
             Break(exit) => return Ok(exit),
         };
         let last_call = guard.last_call();
@@ -110,7 +110,7 @@ impl Run<'_> {
         let failure = match interrupts.interruption() {
             _ if last_call.has_passed() => Err(self.bid.stale()),
             Some(interruption) => interrupted(interruption),
-            None => Err(self.cannot_execute(self.program.exec())),
+            None => Err(self.cannot_execute(program.exec())),
         };
         // Left to the keeper, the release would count as a run.
         self.bid.release_for_keeper(Outcome::Unused);
@@ -118,9 +118,9 @@ impl Run<'_> {
     }
 
     /// Makes ready to run the job under `lease`.
-    fn prepare(&mut self, mut lease: Lease) -> Guard {
+    fn prepare(&self, program: &mut Program, mut lease: Lease) -> Guard {
         let held = self.bid.claim.outer_holds.with(&self.bid.id);
-        self.program.set_variables(&[&self.plan.key, &lease.fence().to_string(), &held]);
+        program.set_variables(&[&self.plan.key, &lease.fence().to_string(), &held]);
         lease.set_extending(!self.args.no_renew);
         let time_up = self.args.max_time.map_or(Moment::NEVER, Moment::after);
         Guard { lease, grace: self.plan.grace, time_up }

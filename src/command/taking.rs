@@ -33,7 +33,11 @@ impl<'a> Bid<'a> {
     }
 
     /// Waits for the lock. If it is busy, or the wait is interrupted, says how to exit.
-    pub fn take(&mut self, alarm: &impl Interruptible) -> Result<ControlFlow<Exit, Lease>> {
+    pub fn take(
+        &mut self,
+        alarm: &impl Interruptible,
+        meanwhile: impl Fn(),
+    ) -> Result<ControlFlow<Exit, Lease>> {
         let key = self.key();
         let mut progress = Progress::new(key, self.args.verbose);
         let waiting = Waiting {
@@ -41,7 +45,10 @@ impl<'a> Bid<'a> {
             schedule: self.args.schedule(),
             alarm,
             ancestors: job::ancestors,
-            observer: &mut |wait| progress.update(wait),
+            observer: &mut |wait| {
+                meanwhile();
+                progress.update(wait)
+            },
         };
         let taken = self.lock.twin().take(&self.id, &self.claim, waiting);
         let waited = progress.finish();

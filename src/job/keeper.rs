@@ -1,6 +1,6 @@
 //! The keeper of `rlock run`: the job's parent, and the reaper of all its orphans.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
@@ -14,7 +14,7 @@ use nix::sys::signal::{SigSet, Signal, kill};
 use nix::unistd::{Pid, setpgid, setsid};
 
 use super::link::{Link, Message};
-use super::process::{Process, State};
+use super::process::{Process, Stat, State};
 use super::relay::{Job, Relay};
 use super::signals::Signals;
 use super::sys::{self, Reaped};
@@ -29,6 +29,7 @@ pub struct Keeper {
     pub(super) relay: Relay,
     /// As we were before leaving the job's session.
     pub(super) own: Process,
+    front_stat: OnceCell<Option<Stat>>,
     began: Moment,
     leaves_session: Cell<Moment>,
     job: Cell<Option<Job>>,
@@ -44,10 +45,11 @@ pub enum Finish {
 impl Keeper {
     pub(super) fn new(front: Link, signals: Signals) -> io::Result<Self> {
         prctl::set_child_subreaper(true)?;
-        let (job, status) = Default::default();
+        let (front_stat, job, status) = Default::default();
         Ok(Self {
             relay: Relay::new(front, signals),
             own: Process::own()?,
+            front_stat,
             began: Moment::now(),
             leaves_session: Moment::NEVER.into(),
             job,
@@ -60,11 +62,24 @@ impl Keeper {
         self.own.id.global_name()
     }
 
+    /// Goes through the checks before a job's start while there is time, so that they are quick
+    /// when the lock comes.
+    pub fn rehearse(&self) {
+        if self.front_stat.get().is_none() {
+            self.front_state();
+        }
+    }
+
     /// Whether the user has suspended the front, and so expects no job to start.
     pub fn is_front_stopped(&self) -> bool {
         // In the first moments, that is no different from suspending it just after the job's start.
         self.began.elapsed() > Duration::from_millis(10)
-            && Process::read(self.own.parent).is_some_and(|front| front.state == State::Stopped)
+            && self.front_state() == Some(State::Stopped)
+    }
+
+    fn front_state(&self) -> Option<State> {
+        let stat = self.front_stat.get_or_init(|| Stat::open(self.own.parent).ok());
+        Some(stat.as_ref()?.read().ok()??.state)
     }
 
     /// Waits for the front to be continued, unless there is an interruption.
@@ -83,7 +98,7 @@ impl Keeper {
 
     /// Starts the job in the front's process group, which we leave: what is sent to that, such as
     /// Ctrl-Z or a KILL, must not reach the job's keeper.
-    pub fn start(&self, program: &Program, guard: &Guard) -> Result<(), Errno> {
+    pub fn start(&self, program: &mut Program, guard: &Guard) -> Result<(), Errno> {
         // A group whose leader is outside our pid namespace reads 0, and the job could not join it.
         let group = Some(self.relay.group)
             .filter(|&group| group != OURSELVES && setpgid(OURSELVES, OURSELVES).is_ok());

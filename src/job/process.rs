@@ -3,8 +3,9 @@
 
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
 
 use nix::errno::Errno;
 use nix::libc::{EACCES, ENOENT, EPERM, ESRCH};
@@ -68,9 +69,7 @@ impl Process {
     }
 
     fn try_read(pid: impl Display) -> io::Result<Option<Self>> {
-        let mut stat = [0; 1024];
-        let length = File::open(format!("/proc/{pid}/stat"))?.read(&mut stat)?;
-        Ok(Self::parse(&String::from_utf8_lossy(&stat[..length])))
+        Stat::open(pid)?.read()
     }
 
     /// Whether it is part of an rlock that the job runs.
@@ -118,6 +117,21 @@ impl Process {
                 _ => State::Running,
             },
         })
+    }
+}
+
+/// A process's entry in /proc. Opening it is most of the cost of a look.
+pub struct Stat(File);
+
+impl Stat {
+    pub fn open(pid: impl Display) -> io::Result<Self> {
+        File::open(format!("/proc/{pid}/stat")).map(Self)
+    }
+
+    pub fn read(&self) -> io::Result<Option<Process>> {
+        let mut stat = [0; 1024];
+        let length = self.0.read_at(&mut stat, 0)?;
+        Ok(Process::parse(&String::from_utf8_lossy(&stat[..length])))
     }
 }
 

@@ -1,9 +1,10 @@
 //! Starting the job as if rlock were not there.
 
 use std::ffi::{CStr, CString, OsString, c_char, c_int, c_void};
+use std::mem::{self, MaybeUninit};
 use std::os::unix::ffi::OsStrExt;
+use std::ptr;
 use std::time::Duration;
-use std::{mem, ptr};
 
 use nix::errno::Errno;
 use nix::libc;
@@ -23,6 +24,8 @@ pub struct Program {
     inherited: Vec<&'static CStr>,
     names: &'static [&'static str],
     own: Vec<CString>,
+    /// For the child until its exec, which puts a path there, and for a script with no `#!` argv.
+    stack: Vec<u128>,
 }
 
 impl Program {
@@ -37,6 +40,7 @@ impl Program {
             inherited: sys::environment().filter(|entry| !is_own(entry)).collect(),
             names,
             own: vec![],
+            stack: Vec::with_capacity(2048 + arguments.len()),
         }
     }
 
@@ -55,9 +59,9 @@ impl Program {
     }
 
     /// Starts the job as our child, in `group`. One that is not under way by `deadline` never starts.
-    pub(super) fn spawn(&self, group: Option<Pid>, deadline: Moment) -> Result<Job, Errno> {
+    pub(super) fn spawn(&mut self, group: Option<Pid>, deadline: Moment) -> Result<Job, Errno> {
         let mut launch = Launch { group, deadline, ..Launch::new(self) };
-        let job = launch.clone_and_exec()?;
+        let job = launch.clone_and_exec(self.stack.spare_capacity_mut())?;
         match launch.failure {
             None => Ok(Job { pid: job, began: launch.began }),
             Some(errno) => {
@@ -98,10 +102,8 @@ impl Launch {
 
     /// As posix_spawn does, which itself can neither set a parent-death signal nor run a script
     /// that has no `#!`. Sharing our memory until the exec is much cheaper than a fork.
-    fn clone_and_exec(&mut self) -> Result<Pid, Errno> {
-        // execvpe puts a path on the stack, and for such a script a copy of argv.
-        let mut stack = Vec::<u128>::with_capacity(4096 + self.argv.len());
-        let top = stack.spare_capacity_mut().as_mut_ptr_range().end.cast();
+    fn clone_and_exec(&mut self, stack: &mut [MaybeUninit<u128>]) -> Result<Pid, Errno> {
+        let top = stack.as_mut_ptr_range().end.cast();
         let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
         // SAFETY: we are suspended until the child has called exec or exited, so it has `self` and
         // the stack to itself. It takes no lock, and there is no signal handler that could run in it.
