@@ -80,8 +80,8 @@ impl Link {
         let mut unread = self.unread.borrow_mut();
         let outcome = (&self.socket).read_to_end(&mut unread);
         self.is_closed.set(!outcome.is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock));
-        let whole = unread.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
-        let lines: Vec<u8> = unread.drain(..whole).collect();
+        let Some(end) = unread.iter().rposition(|&byte| byte == b'\n') else { return vec![] };
+        let lines: Vec<u8> = unread.drain(..=end).collect();
         let lines = lines.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
         lines.filter_map(|line| serde_json::from_slice(line).ok()).collect()
     }

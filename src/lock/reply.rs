@@ -89,6 +89,15 @@ pub struct Wait {
     /// its place nor its knowledge of a running job.
     pub arrived: String,
     pub seen: Seen,
+    /// This goes back too, and spares a hand-off one INFO.
+    pub settled: Option<Settled>,
+}
+
+/// A single server whose restart delay is over, named as in [`Server`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Settled {
+    id: String,
+    history: String,
 }
 
 /// How recent the record was when a waiter last saw it, and when its last lease was to end.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use redis::Cmd;
 use serde::{Serialize, Serializer};
 
-use super::reply::{Reply, Seat, Seen, not_a_lock, other_format, unexpected};
+use super::reply::{Reply, Seat, Seen, Settled, not_a_lock, other_format, unexpected};
 use super::{Claim, Keys, Leftover, Lock};
 use crate::clock::Deadline;
 use crate::store::{self, Call, Result, Script};
@@ -32,6 +32,8 @@ pub enum Request<'a> {
         arrived: Option<&'a str>,
         #[serde(skip_serializing_if = "Option::is_none")]
         seen: Option<Seen>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        settled: Option<&'a Settled>,
     },
     Renew {
         #[serde(skip_serializing_if = "Option::is_none")]

@@ -175,6 +175,7 @@ impl<'w> Contender<'_, 'w> {
             place_life: (!is_final).then_some(Millis(self.waiting.schedule.place_life())),
             arrived: self.last.as_ref().map(|wait| wait.arrived.as_str()),
             seen: self.last.as_ref().map(|wait| wait.seen),
+            settled: self.last.as_ref().and_then(|wait| wait.settled.as_ref()),
         };
         let sent = Moment::now();
         let reply =
@@ -199,12 +200,16 @@ impl<'w> Contender<'_, 'w> {
     }
 
     fn prepare_to_sleep(&mut self, wait: Wait, tries: u32) -> Duration {
-        if self.waiting.patience == Patience::Endless && self.has_waited() {
-            self.ancestors.get_or_insert_with(self.waiting.ancestors);
-        }
-        let sleep = (self.waiting.schedule.sleep(tries))
+        let mut sleep = (self.waiting.schedule.sleep(tries))
             .min(wait.within.map_or(Duration::MAX, Duration::from_millis))
             .min((self.waiting.observer)(&wait));
+        if self.waiting.patience == Patience::Endless
+            && self.ancestors.is_none()
+            && self.has_waited()
+        {
+            // If one of them is the holder, the user should hear of it now.
+            (self.ancestors, sleep) = (Some((self.waiting.ancestors)()), Duration::ZERO);
+        }
         self.last = Some(wait);
         sleep.max(Duration::from_millis(1))
     }

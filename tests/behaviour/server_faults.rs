@@ -1,9 +1,13 @@
 //! Restarts, replicas, memory pressure, and servers that can't serve.
 
+use std::time::Duration;
+
 use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
+use rlock::clock::Deadline;
+use rlock::lock::{Caller, Millis, Obstacle, Reply, Request, Wait};
 
 use crate::MODES;
-use crate::support::{Fleet, Link, Relay, Server, clock, wait_until};
+use crate::support::{Fleet, Link, PATIENCE, Relay, Server, clock, direct, wait_until};
 
 const DEFAULT_DELAY: &str = "env -u RLOCK_RESTART_DELAY";
 
@@ -106,6 +110,28 @@ fn a_new_server_is_waited_for_and_never_called_busy() {
     fleet.sh("rlock run --restart-delay 1h -w 0.2 k true").says(75, "--restart-delay");
     fleet.sh(&format!("{DEFAULT_DELAY} rlock run -n k work a 0")).ok();
     assert!(fleet.await_work("a") - began >= 2.0);
+}
+
+#[test]
+fn a_waiter_that_saw_the_server_settled_still_sits_out_its_restart() {
+    let mut redis = Server::start("");
+    let claim = direct::claim(Duration::from_secs(600));
+    let call = |redis: &Server, id, request: &Request| {
+        let mut lock = direct::lock(&redis.url(), "k");
+        lock.call(Caller::Contender { id }, request, Deadline::after(PATIENCE)).unwrap()
+    };
+    call(&redis, "holder", &direct::take(&claim, None));
+    let mut next_try = direct::take(&claim, Some(claim.ttl));
+    let Reply::Waiting(wait) = call(&redis, "waiter", &next_try) else { panic!("it is held") };
+    let Request::Take { settled, restart_delay, .. } = &mut next_try else { unreachable!() };
+    (*settled, *restart_delay) = (wait.settled.as_ref(), Millis(Duration::from_secs(3600)));
+    call(&redis, "holder", &Request::WITHDRAW);
+    redis.run("SAVE");
+    assert!(matches!(call(&redis, "waiter", &next_try), Reply::Granted(_)));
+
+    redis.restart();
+    let reply = call(&redis, "waiter", &next_try);
+    assert!(matches!(reply, Reply::Waiting(Wait { why: Obstacle::Warming, .. })), "{reply:?}");
 }
 
 #[test]

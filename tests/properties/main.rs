@@ -5,6 +5,7 @@ mod support;
 
 mod model;
 mod parsers;
+mod shortcut;
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -34,5 +34,13 @@ pub fn claim(ttl: Duration) -> Claim {
 /// A try that keeps a place in the queue for `place_life`, or else doesn't wait.
 pub fn take(claim: &Claim, place_life: Option<Duration>) -> Request<'_> {
     let (restart_delay, place_life) = (Millis(Duration::ZERO), place_life.map(Millis));
-    Request::Take { claim, ancestors: &[], restart_delay, place_life, arrived: None, seen: None }
+    Request::Take {
+        claim,
+        ancestors: &[],
+        restart_delay,
+        place_life,
+        arrived: None,
+        seen: None,
+        settled: None,
+    }
 }

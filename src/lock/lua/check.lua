@@ -1,4 +1,4 @@
--- Checks the record, its index and the main key against each other, before any request runs.
+-- Makes sure that the keys are ours, whole and writable.
 
 if lock.format ~= FORMAT then
   return cjson.encode({ state = 'other_format', format = lock.format })
@@ -16,20 +16,16 @@ end
 -- the script. One that frees memory lets all later ones through, so that holders can carry on.
 if request.op ~= 'take' then call('HDEL', record, '') end
 -- This member keeps the index in being. During a slot migration, a missing key can't be used.
-local is_index_new = call('ZADD', index, '0', '') == 1
+local is_new, is_index_new = not stored[1], call('ZADD', index, '0', '') == 1
 if is_index_new ~= is_new then
   -- One of the two has been deleted, so the other is void. What is left of the main key's life
   -- protects any job, whose holder now learns of its loss.
   call('DEL', record, index)
   call('ZADD', index, '0', '')
-  fields, lock.span, lock.mark, lock.pinned, lock[HOLDER], lock[WAITER] = {}, 0, nil, nil, nil, nil
+  holding, waiting = false, false
+  lock.span, lock.mark, lock.pinned, lock[HOLDER], lock[WAITER] = 0, nil, nil, nil, nil
 end
 -- For whoever sweeps the record away.
-if is_new or is_index_new then put('index', index) end
+if is_new or is_index_new then call('HSET', record, 'index', cjson.encode(index)) end
 
-if lock.span <= now then
-  lock.stop = nil
-elseif value ~= lock.mark then
-  include 'stop'
-  order_stop(value and 'replaced' or 'deleted')
-end
+if lock.span <= now then lock.stop = nil end

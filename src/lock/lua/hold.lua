@@ -12,7 +12,7 @@ end
 local function dismiss(holder, verdict)
   write_receipt(holder.id, verdict)
   if holder.token then write_receipt(holder.token, verdict) end
-  if holder.guarded and holder.id ~= request.id then ring(holder) end
+  if holder.guarded and holder.id ~= request.id then ring(holder.id) end
   set_end(holder, 0)
   lock.keep = math.max(lock.keep, now + RECEIPT_LIFE)
 end

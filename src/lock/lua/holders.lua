@@ -1,16 +1,10 @@
 -- One model for every mode: holders with leases of their own, a queue, and a rule for who may join.
 
--- Cuts a holder's or waiter's sleep short. It may fail, as during a slot migration: they also poll.
-local function ring(entry)
-  local bell = main .. request.bells .. entry.id
-  if pcall('RPUSH', bell, '1') == 1 then pcall('PEXPIRE', bell, '5000') end
-end
+include 'ring'
 
 -- A waiter that sleeps long has a place that lasts long, but not once it is its turn.
-local TIME_TO_ANSWER = 1600
-
 local function summon(waiter)
-  ring(waiter)
+  ring(waiter.id)
   if waiter.ends > now + TIME_TO_ANSWER then
     waiter.ends = now + TIME_TO_ANSWER
     put(WAITER .. waiter.id, waiter)
@@ -29,7 +23,7 @@ local function evict(holder)
     for inner in function() return first(HOLDER, holder.id) end do evict(inner) end
     for waiter in function() return first(WAITER, holder.id) end do
       unfile(WAITER, waiter)
-      ring(waiter)
+      ring(waiter.id)
     end
   end
   if holder.token or holder.process then

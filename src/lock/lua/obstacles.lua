@@ -25,24 +25,6 @@ local function refusal(self, outer, arrived)
   end
 end
 
--- Whether Redis started so recently that holders from before may still come for their locks.
-local function is_warming_up()
-  local delay = request.restart_delay
-  local uptime = delay > 0 and tonumber(fact(about, 'uptime_in_seconds:'))
-  if not uptime then return false end
-  -- Uptime is a difference of whole seconds, so it can read almost one too many. A primary in a
-  -- Cluster serves nobody for its first two.
-  if uptime <= math.ceil(delay / 1000) + (maybe_cluster and 2 or 0) then return true end
-  -- It also counts the time spent loading a data file, when no holder could get in. If someone
-  -- was turned away then, count the delay from when this lock is first asked for.
-  if uptime > 60 or not fact(info('errorstats'), 'errorstat_LOADING:') then return false end
-  if not lock.opening or lock.opening.server ~= run_id then
-    lock.opening = { server = run_id, at = now + delay }
-    lock.keep = math.max(lock.keep, now + 60000)
-  end
-  return now < lock.opening.at
-end
-
 -- What this waiter last saw, if the record has since gone back in time, as after a restart.
 local forgotten = request.seen and request.seen.stamp > lock.stamp and request.seen
 

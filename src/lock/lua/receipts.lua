@@ -1,7 +1,5 @@
 -- A receipt keeps the verdict on a hold that has ended, for a request that is repeated or late.
 
-local RECEIPT_LIFE = '90000'
-
 local function receipt(name)
   local kept = lock.has_receipts and fetch('receipt:' .. name)
   if kept and kept.ends > now then return kept.verdict end

@@ -8,7 +8,8 @@ include 'seat'
 -- Only a change of server excuses a missing hold, and only if nobody has had a turn since.
 -- Without INFO, the new connection that a ticket stands for has to do as the sign of a change.
 local function may_reclaim(ticket)
-  local has_moved = not run_id or run_id ~= ticket.server
+  local id = describe_server().id
+  local has_moved = not id or id ~= ticket.server
   local is_another_clients = value and string.sub(value, 1, #MARK) ~= MARK
   return has_moved and lock.turn <= ticket.confirmed and not is_another_clients
 end

@@ -6,7 +6,7 @@ if lock.span <= now then lock.stop = nil end
 local was_pinned = lock.pinned
 local is_cooling = lock.cooldown and lock.cooldown.ends > now
 lock.pinned = lock.span > now or lock[WAITER] ~= nil or is_cooling or nil
-put('lock', lock)
+call('HSET', record, 'lock', cjson.encode(lock))
 if not lock.pinned then
   local due = tostring(math.max(lock.keep, lock.span))
   call('PEXPIREAT', index, due)

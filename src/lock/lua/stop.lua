@@ -11,6 +11,6 @@ end
 local function order_stop(why, by)
   if not lock.stop then
     lock.stop = { state = 'lost', why = why, by = by }
-    each_holder(ring)
+    each_holder(function(holder) ring(holder.id) end)
   end
 end

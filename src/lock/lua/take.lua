@@ -1,20 +1,9 @@
 -- A contender's try: it is granted the lock, turned away, or keeps its place in the queue.
 
-include 'server'
+include 'grant'
 include 'receipts'
 include 'seat'
 include 'obstacles'
-
-local function granted(holder)
-  return {
-    state = 'granted',
-    fence = holder.fence,
-    since = holder.since,
-    lineage = holder.lineage,
-    at = now,
-    server = describe_server(),
-  }
-end
 
 -- The contender's entry, inside the innermost of its outer holds that is live.
 local function contender()
@@ -77,7 +66,13 @@ local function take()
 
   if stays then enqueue(self, arrived, reply) end
   reply.state, reply.arrived = 'waiting', arrived
-  reply.maybe_cluster = not request.arrived and maybe_cluster
+  reply.settled = request.settled
+  if stays and not request.arrived then
+    reply.maybe_cluster = describe_server().maybe_cluster
+    if server.history and not server.maybe_cluster and not is_warming_up() then
+      reply.settled = { id = server.id, history = server.history }
+    end
+  end
   reply.seen = forgotten or { stamp = lock.stamp, ends = lock.span }
   return reply
 end
