@@ -51,7 +51,7 @@ impl Run<'_> {
         self.bid.claim.process = Some(keeper.global_name());
         let mut program = ManuallyDrop::new(Program::new(&self.plan.job, &VARIABLES));
         let mut guard = loop {
-            let guard = match self.bid.take(keeper, || keeper.rehearse())? {
+            let guard = match self.bid.take(keeper, || _ = keeper.look_at_front())? {
                 Continue(lease) => self.prepare(&mut program, lease),
                 Break(exit) => return Ok(exit),
             };

@@ -32,7 +32,8 @@ impl<'a> Bid<'a> {
         self.lock.keys.key()
     }
 
-    /// Waits for the lock. If it is busy, or the wait is interrupted, says how to exit.
+    /// Waits for the lock, and calls `meanwhile` before each sleep. If it is busy, or the wait is
+    /// interrupted, says how to exit.
     pub fn take(
         &mut self,
         alarm: &impl Interruptible,

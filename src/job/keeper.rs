@@ -1,6 +1,6 @@
 //! The keeper of `rlock run`: the job's parent, and the reaper of all its orphans.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::Cell;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::ExitStatusExt;
@@ -11,10 +11,12 @@ use nix::errno::Errno;
 use nix::libc::WNOHANG;
 use nix::sys::prctl;
 use nix::sys::signal::{SigSet, Signal, kill};
-use nix::unistd::{Pid, setpgid, setsid};
+use nix::sys::time::TimeSpec;
+use nix::time::ClockId;
+use nix::unistd::{Pid, getppid, setpgid, setsid};
 
 use super::link::{Link, Message};
-use super::process::{Process, Stat, State};
+use super::process::{Process, State};
 use super::relay::{Job, Relay};
 use super::signals::Signals;
 use super::sys::{self, Reaped};
@@ -29,7 +31,8 @@ pub struct Keeper {
     pub(super) relay: Relay,
     /// As we were before leaving the job's session.
     pub(super) own: Process,
-    front_stat: OnceCell<Option<Stat>>,
+    /// The front's CPU time when it was last found not to be stopped.
+    front_last_awake: Cell<Option<TimeSpec>>,
     began: Moment,
     leaves_session: Cell<Moment>,
     job: Cell<Option<Job>>,
@@ -45,11 +48,13 @@ pub enum Finish {
 impl Keeper {
     pub(super) fn new(front: Link, signals: Signals) -> io::Result<Self> {
         prctl::set_child_subreaper(true)?;
-        let (front_stat, job, status) = Default::default();
+        // Outside the foreground group, a write to the terminal could stop us.
+        SigSet::from(Signal::SIGTTOU).thread_block()?;
+        let (front_last_awake, job, status) = Default::default();
         Ok(Self {
             relay: Relay::new(front, signals),
             own: Process::own()?,
-            front_stat,
+            front_last_awake,
             began: Moment::now(),
             leaves_session: Moment::NEVER.into(),
             job,
@@ -62,24 +67,22 @@ impl Keeper {
         self.own.id.global_name()
     }
 
-    /// Goes through the checks before a job's start while there is time, so that they are quick
-    /// when the lock comes.
-    pub fn rehearse(&self) {
-        if self.front_stat.get().is_none() {
-            self.front_state();
-        }
-    }
-
     /// Whether the user has suspended the front, and so expects no job to start.
     pub fn is_front_stopped(&self) -> bool {
         // In the first moments, that is no different from suspending it just after the job's start.
-        self.began.elapsed() > Duration::from_millis(10)
-            && self.front_state() == Some(State::Stopped)
+        self.began.elapsed() > Duration::from_millis(10) && self.look_at_front()
     }
 
-    fn front_state(&self) -> Option<State> {
-        let stat = self.front_stat.get_or_init(|| Stat::open(self.own.parent).ok());
-        Some(stat.as_ref()?.read().ok()??.state)
+    /// Whether the front is stopped. A look during the wait makes the one in the hand-off quick: a
+    /// process must run in order to stop, and its CPU time is far cheaper to read than its state.
+    pub fn look_at_front(&self) -> bool {
+        let cpu_time = ClockId::pid_cpu_clock_id(getppid()).and_then(ClockId::now).ok();
+        // A clock that counts whole ticks, as in some sandboxes, could miss that.
+        let cpu_time = cpu_time.filter(|time| time.tv_nsec() % 1_000_000 != 0);
+        let is_stopped = (cpu_time.is_none() || cpu_time != self.front_last_awake.get())
+            && Process::read(self.own.parent).is_some_and(|front| front.state == State::Stopped);
+        self.front_last_awake.set(cpu_time.filter(|_| !is_stopped));
+        is_stopped
     }
 
     /// Waits for the front to be continued, unless there is an interruption.
@@ -102,8 +105,6 @@ impl Keeper {
         // A group whose leader is outside our pid namespace reads 0, and the job could not join it.
         let group = Some(self.relay.group)
             .filter(|&group| group != OURSELVES && setpgid(OURSELVES, OURSELVES).is_ok());
-        // Outside the foreground group, a write to the terminal could stop us.
-        SigSet::from(Signal::SIGTTOU).thread_block()?;
         let job = program.spawn(group, guard.lease.deadline())?;
         self.job.set(Some(job));
         self.leaves_session

@@ -3,9 +3,8 @@
 
 use std::fmt::Display;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
 
 use nix::errno::Errno;
 use nix::libc::{EACCES, ENOENT, EPERM, ESRCH};
@@ -69,7 +68,9 @@ impl Process {
     }
 
     fn try_read(pid: impl Display) -> io::Result<Option<Self>> {
-        Stat::open(pid)?.read()
+        let mut stat = [0; 1024];
+        let length = File::open(format!("/proc/{pid}/stat"))?.read(&mut stat)?;
+        Ok(Self::parse(&String::from_utf8_lossy(&stat[..length])))
     }
 
     /// Whether it is part of an rlock that the job runs.
@@ -117,21 +118,6 @@ impl Process {
                 _ => State::Running,
             },
         })
-    }
-}
-
-/// A process's entry in /proc. Opening it is most of the cost of a look.
-pub struct Stat(File);
-
-impl Stat {
-    pub fn open(pid: impl Display) -> io::Result<Self> {
-        File::open(format!("/proc/{pid}/stat")).map(Self)
-    }
-
-    pub fn read(&self) -> io::Result<Option<Process>> {
-        let mut stat = [0; 1024];
-        let length = self.0.read_at(&mut stat, 0)?;
-        Ok(Process::parse(&String::from_utf8_lossy(&stat[..length])))
     }
 }
 

@@ -97,7 +97,7 @@ impl OuterHolds {
 
     /// The value for a job that runs under one more hold.
     pub fn with(&self, id: &str) -> String {
-        self.0.iter().map(String::as_str).chain([id]).collect::<Vec<_>>().join(",")
+        self.0.iter().flat_map(|outer| [outer, ","]).chain([id]).collect()
     }
 }
 

@@ -9,6 +9,9 @@ use super::socket::Socket;
 use super::{Address, Credentials, Error, ErrorKind, Result, Tls};
 use crate::clock::Deadline;
 
+/// Room in bytes for most requests, which spares them growing step by step.
+pub const USUAL_REQUEST: usize = 1000;
+
 pub struct Connection {
     pub address: Address,
     socket: Socket,
@@ -82,7 +85,7 @@ impl Connection {
         commands: impl Iterator<Item = &'a Cmd>,
         deadline: Deadline,
     ) -> Result<Vec<Value>> {
-        let mut request = Vec::new();
+        let mut request = Vec::with_capacity(USUAL_REQUEST);
         let count = commands.map(|command| command.write_packed_command(&mut request)).count();
         let mut socket = self.socket.until(deadline);
         match &mut self.tls {

@@ -2,6 +2,7 @@
 
 use redis::{Cmd, ServerErrorKind, Value, cmd};
 
+use super::connection::USUAL_REQUEST;
 use super::{Result, Store, last};
 use crate::clock::Deadline;
 
@@ -33,7 +34,8 @@ pub struct Answer {
 
 impl Call<'_> {
     fn by_digest(&self, argument: &str) -> Cmd {
-        cmd("EVALSHA")
+        Cmd::with_capacity(4 + self.keys.len(), USUAL_REQUEST)
+            .arg("EVALSHA")
             .arg(self.script.digest)
             .arg(self.keys.len())
             .arg(self.keys)
