@@ -69,7 +69,7 @@ complete -c rlock -n "__fish_rlock_using_subcommand run" -l limit -d 'Be one of 
 complete -c rlock -n "__fish_rlock_using_subcommand run" -l cooldown -d 'Skip if a --cooldown run started less than DUR ago' -r
 complete -c rlock -n "__fish_rlock_using_subcommand run" -l retry -d 'How a waiter asks again [default: backoff]' -r -f -a "backoff\t'Doubling intervals with jitter, up to a second'
 spin\t'A fixed interval'"
-complete -c rlock -n "__fish_rlock_using_subcommand run" -l retry-interval -d 'Spin\'s interval, and backoff\'s first [default: 100ms]' -r
+complete -c rlock -n "__fish_rlock_using_subcommand run" -l retry-interval -d 'Spin\'s interval, and backoff\'s first [default: 100ms for spin, 500ms for backoff]' -r
 complete -c rlock -n "__fish_rlock_using_subcommand run" -l note -d 'Show this in status and to waiters' -r
 complete -c rlock -n "__fish_rlock_using_subcommand run" -l message -d 'Print this on stderr when busy' -r
 complete -c rlock -n "__fish_rlock_using_subcommand run" -l cooldown-on -d 'Which runs start a cooldown [default: start]' -r -f -a "start\t'Any run, even one that fails'
@@ -109,7 +109,7 @@ complete -c rlock -n "__fish_rlock_using_subcommand acquire" -l limit -d 'Be one
 complete -c rlock -n "__fish_rlock_using_subcommand acquire" -l cooldown -d 'Skip if a --cooldown run started less than DUR ago' -r
 complete -c rlock -n "__fish_rlock_using_subcommand acquire" -l retry -d 'How a waiter asks again [default: backoff]' -r -f -a "backoff\t'Doubling intervals with jitter, up to a second'
 spin\t'A fixed interval'"
-complete -c rlock -n "__fish_rlock_using_subcommand acquire" -l retry-interval -d 'Spin\'s interval, and backoff\'s first [default: 100ms]' -r
+complete -c rlock -n "__fish_rlock_using_subcommand acquire" -l retry-interval -d 'Spin\'s interval, and backoff\'s first [default: 100ms for spin, 500ms for backoff]' -r
 complete -c rlock -n "__fish_rlock_using_subcommand acquire" -l note -d 'Show this in status and to waiters' -r
 complete -c rlock -n "__fish_rlock_using_subcommand acquire" -l message -d 'Print this on stderr when busy' -r
 complete -c rlock -n "__fish_rlock_using_subcommand acquire" -l json -d 'Print the key, token, fence and ttl_ms as JSON'
