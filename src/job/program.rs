@@ -24,7 +24,7 @@ pub struct Program {
     inherited: Vec<&'static CStr>,
     names: &'static [&'static str],
     own: Vec<CString>,
-    /// For the child until its exec, which puts a path there, and for a script with no `#!` argv.
+    /// The child's. execvpe puts a path on it, and for a script with no `#!` a copy of argv.
     stack: Vec<u128>,
 }
 

@@ -50,16 +50,17 @@ end
 -- The first live entry of its kind, once those that lapsed before it are removed.
 local function first_live(kind, scope)
   local entry = lock[kind] and first(kind, scope)
-  if not entry or (kind == HOLDER and tonumber(entry.rank) or entry.ends) > now then return entry end
+  if not entry then return nil end
+  if (kind == HOLDER and tonumber(entry.rank) or entry.ends) > now then return entry end
   if kind == HOLDER then evict(entry) else unfile(WAITER, entry) end
   return first_live(kind, scope)
 end
 
 -- The holder that leaves no room for this contender, if there is one.
 local function blocker(contender)
-  local holder = first_live(HOLDER, contender.scope)
-  local places = contender.places
+  local scope, places = contender.scope, contender.places
+  local holder = first_live(HOLDER, scope)
   local has_room = holder and holder.mode == contender.mode
-    and (not places or places > 1 and call('ZLEXCOUNT', index, range(HOLDER, contender.scope)) < places)
+    and (not places or places > 1 and call('ZLEXCOUNT', index, range(HOLDER, scope)) < places)
   return not has_room and holder or nil
 end

@@ -13,7 +13,7 @@ local function first(kind, scope)
   local low, high = range(kind, scope)
   local name = lock[kind] and call('ZRANGEBYLEX', index, low, high, 'LIMIT', '0', '1')[1]
   if not name then return nil end
-  local id = string.sub(name, #low + 17)
+  local id = string.sub(name, #low + #'0123456789012345:')
   -- An entry that someone has deleted by hand still blocks the way until its time is up.
   return fetch(kind .. id)
     or { id = id, scope = scope, rank = string.match(name, '%d+', #low), ends = 0 }
@@ -27,7 +27,7 @@ local function span(scope)
   return name and tonumber(string.match(name, '%d+', #low)) or 0
 end
 
--- Stores an entry under a rank.
+-- Stores an entry under a rank, or without one removes it.
 local function file(kind, entry, rank)
   if rank ~= entry.rank then
     local count = lock[kind] or 0

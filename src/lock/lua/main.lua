@@ -1,7 +1,7 @@
 -- One request on one lock. docs/architecture.md describes the keys.
 --
--- build.rs puts each included file in place of its line. Redis builds every function that it passes
--- anew on each run, which shows in a hand-off, so a branch includes only what it needs.
+-- build.rs puts each included file in place of its line. Redis builds a function anew whenever a
+-- run passes its definition, which shows in a hand-off, so a branch includes only what it needs.
 
 include 'load'
 

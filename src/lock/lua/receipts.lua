@@ -8,7 +8,8 @@ local function receipt(name)
 end
 
 local function write_receipt(name, verdict)
-  if pcall('SET', main .. request.receipts .. name, cjson.encode(verdict), 'PX', RECEIPT_LIFE).err then
+  local key = main .. request.receipts .. name
+  if pcall('SET', key, cjson.encode(verdict), 'PX', RECEIPT_LIFE).err then
     -- A node that is giving up the slot makes no new keys.
     put('receipt:' .. name, { verdict = verdict, ends = now + RECEIPT_LIFE })
     lock.has_receipts = true

@@ -9,8 +9,8 @@ local is_entering = request.op == 'take' and request.mode == 'exclusive'
   and waiting and waiting.ends > now and not (request.token or request.cooldown)
   and not lock[HOLDER] and not value and request.seen and request.seen.stamp <= lock.stamp
 
-local head = (is_leaving or is_entering) and lock.format == FORMAT and lock[WAITER] and not lock.stop
-  and call('ZRANGEBYLEX', index, '[w::', '(w:;', 'LIMIT', '0', '1')[1]
+local head = (is_leaving or is_entering) and lock.format == FORMAT and not lock.stop
+  and lock[WAITER] and call('ZRANGEBYLEX', index, '[w::', '(w:;', 'LIMIT', '0', '1')[1]
 local head_id = head and string.sub(head, #'w::0123456789012345:' + 1)
 
 if head and is_leaving then
