@@ -88,6 +88,16 @@ fn a_lost_lock_stops_the_script_and_its_descendants_first() {
 }
 
 #[test]
+fn word_of_a_loss_never_goes_into_a_file_that_has_replaced_the_scripts_stderr() {
+    let (fleet, _redis) = Fleet::start();
+    let script = fleet.spawn("sh -c 'rlock acquire k --pid $$ >/dev/null; exec 2>data; work a; :'");
+    fleet.await_work("a");
+    fleet.sh("rlock break k").ok();
+    assert!(!script.wait().status.success());
+    assert!(!fleet.read("data").contains("rlock"), "{}", fleet.read("data"));
+}
+
+#[test]
 fn killing_or_stopping_either_helper_never_leaves_the_script_unguarded() {
     for (helper, sent) in [(0, SIGKILL), (0, SIGSTOP), (1, SIGKILL), (1, SIGSTOP)] {
         let (fleet, _redis) = Fleet::start();

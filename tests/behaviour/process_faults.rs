@@ -184,6 +184,24 @@ fn max_time_stops_the_job_and_its_daemons() {
 }
 
 #[test]
+fn a_sandbox_that_forbids_signals_by_handle_does_not_save_the_job() {
+    // A seccomp filter: load the call's number; if it is pidfd_send_signal, EPERM; else allow.
+    const SANDBOX: &str = "import ctypes, os, struct, sys
+rules = [(0x20, 0, 0, 0), (0x15, 0, 1, 424), (6, 0, 0, 0x50001), (6, 0, 0, 0x7fff0000)]
+code = ctypes.create_string_buffer(b''.join(struct.pack('HBBI', *rule) for rule in rules))
+program, prctl = struct.pack('HP', len(rules), ctypes.addressof(code)), ctypes.CDLL(None).prctl
+assert prctl(38, 1, 0, 0, 0) == 0 and prctl(22, 2, program, 0, 0) == 0
+os.execvp(sys.argv[1], sys.argv[1:])";
+    let (fleet, _redis) = Fleet::start();
+    fleet.write("sandbox.py", SANDBOX);
+    let holder = fleet.spawn("/usr/bin/python3 sandbox.py rlock run k env DETACH=1 work a");
+    fleet.await_work("a");
+    fleet.sh("rlock break k").ok();
+    holder.wait().says(76, "broken");
+    assert!(!fleet.is_working("a"));
+}
+
+#[test]
 fn a_fixed_lease_stops_the_job_before_it_ends() {
     let (fleet, _redis) = Fleet::start();
     let holder = fleet.hold("--no-renew --ttl 2s k env STUBBORN=1", "a");

@@ -123,8 +123,14 @@ fn a_waiter_that_saw_the_server_settled_still_sits_out_its_restart() {
     call(&redis, "holder", &direct::take(&claim, None));
     let mut next_try = direct::take(&claim, Some(claim.ttl));
     let Reply::Waiting(wait) = call(&redis, "waiter", &next_try) else { panic!("it is held") };
-    let Request::Take { settled, restart_delay, .. } = &mut next_try else { unreachable!() };
-    (*settled, *restart_delay) = (wait.settled.as_ref(), Millis(Duration::from_secs(3600)));
+    let Request::Take { arrived, settled, restart_delay, .. } = &mut next_try else {
+        unreachable!()
+    };
+    (*arrived, *settled) = (Some(wait.arrived.as_str()), wait.settled.as_ref());
+    *restart_delay = Millis(Duration::from_secs(3600));
+    redis.run("CONFIG RESETSTAT");
+    call(&redis, "waiter", &next_try);
+    assert!(!redis.says("INFO commandstats", "cmdstat_info"), "a try at a held lock asks nothing");
     call(&redis, "holder", &Request::WITHDRAW);
     redis.run("SAVE");
     assert!(matches!(call(&redis, "waiter", &next_try), Reply::Granted(_)));
