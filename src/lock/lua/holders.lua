@@ -49,7 +49,7 @@ end
 
 -- The first live entry of its kind, once those that lapsed before it are removed.
 local function first_live(kind, scope)
-  local entry = lock[kind] and first(kind, scope)
+  local entry = first(kind, scope)
   if not entry then return nil end
   if (kind == HOLDER and tonumber(entry.rank) or entry.ends) > now then return entry end
   if kind == HOLDER then evict(entry) else unfile(WAITER, entry) end

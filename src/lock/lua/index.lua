@@ -10,8 +10,9 @@ local function range(kind, scope)
 end
 
 local function first(kind, scope)
+  if not lock[kind] then return nil end
   local low, high = range(kind, scope)
-  local name = lock[kind] and call('ZRANGEBYLEX', index, low, high, 'LIMIT', '0', '1')[1]
+  local name = call('ZRANGEBYLEX', index, low, high, 'LIMIT', '0', '1')[1]
   if not name then return nil end
   local id = string.sub(name, #low + #'0123456789012345:')
   -- An entry that someone has deleted by hand still blocks the way until its time is up.
